@@ -1,0 +1,1 @@
+"""Validated settings, read from `labels.toml`."""
