@@ -1,0 +1,1 @@
+"""Partitioned Parquet datasets, their manifests, and what in them is stale."""
