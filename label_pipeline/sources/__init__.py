@@ -1,0 +1,1 @@
+"""Where prices and universe tables come from."""

@@ -1,0 +1,57 @@
+"""Find price files without opening them."""
+
+import glob
+import os
+from pathlib import Path
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
+
+PRICE_SUFFIXES = TEXT_SUFFIXES + PARQUET_SUFFIXES + WORKBOOK_SUFFIXES + COMPRESSED_SUFFIXES
+_HIDDEN_PREFIXES = (".", "~$", "__MACOSX")
+
+
+def list_price_files(path: Path) -> list[Path]:
+    """The files that a file, folder or glob stands for, sorted; empty when there are none."""
+    if path.is_dir():
+        return sorted(_files_under(path))
+    if path.exists():
+        return [path]
+    # The folders that exist are literal, whatever brackets their names hold.
+    root = next((parent for parent in path.parents if parent.is_dir()), Path())
+    found: set[Path] = set()
+    for name in glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True):
+        match = root / name
+        if match.is_dir():
+            found.update(_files_under(match))
+        elif is_price_file(name) or (_names_its_suffix(path) and not _is_hidden(match.name)):
+            found.add(match)
+    return sorted(found)
+
+
+def is_price_file(name: str) -> bool:
+    """Whether a relative path in a folder or an archive is of a kind that holds prices."""
+    path = Path(name.lower())
+    if any(map(_is_hidden, Path(name).parts)) or path.stem in ("readme", "license"):
+        return False
+    inner = Path(path.stem).suffix if path.suffix in COMPRESSED_SUFFIXES else ""
+    return path.suffix in PRICE_SUFFIXES and inner not in (".tar", ".json", ".log")
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(_HIDDEN_PREFIXES)
+
+
+def _names_its_suffix(pattern: Path) -> bool:
+    """As `*.dat` does, which asks for files that a folder's listing would pass over."""
+    return pattern.suffix[1:].isalnum() and pattern.suffix.lower() not in PRICE_SUFFIXES
+
+
+def _files_under(folder: Path) -> list[Path]:
+    files: list[Path] = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not _is_hidden(name)]
+        files.extend(Path(parent, name) for name in names if is_price_file(name))
+    return files

@@ -1,0 +1,81 @@
+"""Symbols, which are always text."""
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterable
+from itertools import compress
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+from numpy.typing import NDArray
+
+from label_pipeline.sources.listing import PRICE_SUFFIXES
+from label_pipeline.sources.reading.headings import role_of
+from label_pipeline.sources.reading.table import Block, distinct, shown
+
+_INVISIBLE = " \t\r\n\x00\xa0\u200b\ufeff"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_KEPT_AS_TEXT = re.compile(r'="(.*)"')  # How exports stop Excel from dropping leading zeros.
+
+
+def clean_name(text: str) -> str:
+    if text.isascii() and text.isalnum():
+        return text
+    name = unicodedata.normalize("NFC", text).strip(_INVISIBLE).replace("\xa0", " ")
+    name = kept[1] if (kept := _KEPT_AS_TEXT.fullmatch(name)) else name
+    # Wide letters are typed by accident; other compatibility forms are left as they are.
+    return re.sub("[\uff01-\uff5e]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), name)
+
+
+def parse_names(block: Block, column: int) -> tuple[list[str], NDArray[np.int32]]:
+    """The distinct names in a column, a blank perhaps among them, and each row's position."""
+    texts, codes = distinct(block.columns[column])
+    names: list[str] = texts.to_pylist()
+    codes = codes.astype(np.int32, copy=False)
+    joined = "".join(names)
+    if joined.isascii() and joined.isprintable() and " " not in joined and '"' not in joined:
+        return (names, codes) if names.count("") < 2 else _merged(names, codes)
+    names = [clean_name(name) for name in names]
+    for code, name in enumerate(names):
+        if _CONTROL.search(name) and (rows := codes == code).any():
+            raise block.error(int(rows.argmax()), f"{shown(name)} has a control character in it")
+    return _merged(names, codes)
+
+
+def names_in_use(names: list[str], codes: NDArray[np.int32]) -> tuple[list[str], NDArray[np.int32]]:
+    used = np.bincount(codes, minlength=len(names)) > 0
+    return list(compress(names, used)), (np.cumsum(used, dtype=np.int32) - 1).take(codes)
+
+
+def warn_of_lookalikes(source: str, symbols: Iterable[str]) -> None:
+    """They stay apart, since some exchanges tell share classes by case or by a final point."""
+    first: dict[str, str] = {}
+    for symbol in symbols:
+        if (other := first.setdefault(symbol.casefold().rstrip("."), symbol)) != symbol:
+            warnings.warn(
+                f"{source}: {other!r} and {symbol!r} are read as two symbols; "
+                "if they are one, spell them alike",
+                stacklevel=3,
+            )
+            return
+
+
+def symbol_from_path(path: Path) -> str:
+    """The file's name less its extensions, unless a folder such as `symbol=AAPL` holds it."""
+    for folder in reversed(path.parts[:-1]) if "=" in str(path) else ():
+        key, equals, value = folder.partition("=")
+        if equals and value and role_of(key)[0] == "symbol":
+            return clean_name(unquote(value))
+    stem = path.stem
+    while stem.lower().endswith(PRICE_SUFFIXES):
+        stem = stem.rpartition(".")[0]
+    return clean_name(stem)
+
+
+def _merged(names: list[str], codes: NDArray[np.int32]) -> tuple[list[str], NDArray[np.int32]]:
+    positions = {name: position for position, name in enumerate(dict.fromkeys(names))}
+    if len(positions) == len(names):
+        return names, codes
+    return list(positions), np.array([positions[name] for name in names], dtype=np.int32)[codes]

@@ -1,0 +1,1 @@
+"""Daily prices from Yahoo, kept in an archive that Yahoo's restatements cannot disturb."""
