@@ -1,0 +1,1 @@
+"""The steps of the pipeline: what each reads, how far it reaches and what it calls."""

@@ -1,0 +1,185 @@
+"""Bars and volatility to labels. A partition reads ahead as far as its last exit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from label_pipeline.core.batch import Batch, Flags, Floats, Ints, Labels
+from label_pipeline.core.blocks import Block, stack
+from label_pipeline.core.jit import kernel
+from label_pipeline.core.kinds import label_batch
+from label_pipeline.core.returns import horizon_clock, schedule
+from label_pipeline.core.sessions import local_days, months_of
+from label_pipeline.rules import calendar_span, intraday_step
+from label_pipeline.schemas import Status
+from label_pipeline.stages.catalog import Step, label_columns
+from label_pipeline.stages.price_tape import configured_sessions
+from label_pipeline.stages.stage import Output, Slab, Stage, Tape, own_partitions
+from label_pipeline.stages.survey import Survey
+from label_pipeline.stages.universe import Universe
+from label_pipeline.store.carry import Carry
+from label_pipeline.store.parquet import NO_LABEL, NO_TIME
+
+FIRST_LABELLED = int(Status.early_exit)
+STATUS_COUNT = len(Status)
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    """What the partitions of one slab share."""
+
+    slab: Slab
+    entries: Ints
+    exits: Ints
+    closes: Flags
+    months: Ints
+    volatility: Floats | None
+    members: Flags | None
+    sectors: NDArray[np.int32] | None
+    thresholds: Floats | None
+
+
+class LabelsStage(Stage):
+    def __init__(self, survey: Survey, step: Step) -> None:
+        super().__init__(survey, step, label_columns(step.settings))
+        bars, *volatility = step.upstream
+        self._universe = Universe(survey, step.settings, survey.recipe(bars).parameters["columns"])
+        self._bars = Tape(survey, bars, ["adj_close", *self._universe.columns])
+        self._volatility = Tape(survey, volatility[0], ["volatility"]) if volatility else None
+        horizon = step.settings.horizon
+        self._horizon = calendar_span(horizon) if isinstance(horizon, str) else horizon
+        self._intraday = intraday_step(step.settings.resample_by) is not None
+        self._sessions = configured_sessions(survey) if self._intraday else None
+        self._prepared: _Prepared | None = None
+
+    def compute(self, partition: int, last: int, carry: Carry) -> Output:
+        if self._prepared is None or not self._prepared.slab.serves(partition, carry):
+            self._prepared = None  # Frees the last slab before the next is read.
+            self._prepared = self._prepare(partition, last, carry)
+        prepared, slab = self._prepared, self._prepared.slab
+        rows, grid = slab.rows(partition), slab.block.times
+        exits = prepared.exits[rows]
+        pending = len(exits) and exits[-1] >= len(grid)
+        reach = None if pending else slab.partition_of(exits[-1]) if len(exits) else partition
+        self._bars.require(partition, reach)
+        if self._volatility:
+            self._volatility.require(partition, partition if self.recipe.not_ahead else reach)
+        bars = slab.block.take_rows(rows)
+        labels = label_batch(self.settings, self._batch(prepared, bars, rows, carry), carry.state)
+        if self.recipe.stateful:
+            carry.note(bars.present)
+        label_end = np.append(grid, NO_TIME)[np.minimum(exits, len(grid))]
+        block, facts = _stored(bars, labels, label_end)
+        return Output(block if facts else None, (partition, reach), facts, bars.present.size)
+
+    def _batch(self, prepared: _Prepared, bars: Block, rows: slice, carry: Carry) -> Batch:
+        exits = prepared.exits[rows]
+        ahead = slice(rows.start, int(exits[-1]) + 1 if len(exits) else rows.start)
+        return Batch(
+            rows=len(exits),
+            closes=prepared.closes[ahead],
+            times=prepared.slab.block.times[ahead],
+            prices=prepared.slab.block.values["adj_close"][ahead],
+            volatility=_part(prepared.volatility, ahead),
+            entries=prepared.entries[rows] - rows.start,
+            exits=exits - rows.start,
+            months=prepared.months[ahead],
+            eligible=self._universe.eligible(bars, _part(prepared.members, rows), carry.state),
+            sectors=_part(prepared.sectors, rows),
+            thresholds=_part(prepared.thresholds, rows),
+        )
+
+    def _prepare(self, first: int, last: int, carry: Carry) -> _Prepared:
+        own = own_partitions(self._bars, first, last)
+        blocks = {partition: self._bars.block(partition) for partition in own}
+        times = np.concatenate([block.times for block in blocks.values()])
+        own_rows, unfit = len(times), self._bars.first_unfit(first)
+        entries, exits = self._schedule(times, own_rows)
+        for partition in self._bars.filled(own.stop, None if unfit is None else unfit - 1):
+            if not own_rows or exits[-1] < len(times):
+                break
+            blocks[partition] = self._bars.block(partition)
+            times = np.append(times, blocks[partition].times)
+            entries, exits = self._schedule(times, own_rows)
+        slab = Slab(own, blocks, carry, self.recipe.stateful)
+        zone = self.form.zone
+        # An intraday bar that ends at midnight belongs to the day that it closes.
+        days = local_days(times - self._intraday, zone)
+        return _Prepared(
+            slab,
+            entries,
+            exits,
+            closes=self._closes(times, days),
+            months=months_of(local_days(times, zone)),
+            volatility=self._volatility_over(slab, blocks),
+            members=self._universe.members(days[:own_rows], slab.block),
+            sectors=self._universe.sectors(days[:own_rows], slab.block),
+            thresholds=self._universe.thresholds(times[:own_rows], zone),
+        )
+
+    def _schedule(self, times: Ints, rows: int) -> tuple[Ints, Ints]:
+        clock = horizon_clock(times, self.form.zone, self.settings.horizon)
+        return schedule(clock, rows, self._horizon, self.settings.entry_delay)
+
+    def _closes(self, times: Ints, days: Ints) -> Flags:
+        if self._sessions:
+            return np.isin(times, self._sessions.closes)
+        return np.diff(days, append=days[-1:]) > 0
+
+    def _volatility_over(self, slab: Slab, bars: dict[int, Block]) -> Floats | None:
+        """Blank where it is not needed or is unfit; `compute` refuses to reach the unfit."""
+        if (tape := self._volatility) is None:
+            return None
+        tape.release_before(slab.own.start)
+        unfit = tape.first_unfit(slab.own.start)
+        blocks = []
+        for partition, block in bars.items():
+            needed = partition in slab.own or not self.recipe.not_ahead
+            usable = needed and (unfit is None or partition < unfit) and len(block.symbols)
+            blocks.append(
+                tape.block(partition) if usable else Block.blank(block.times, tape.columns)
+            )
+        return stack(blocks, slab.block.symbols).values["volatility"]
+
+
+def _part(array: NDArray[Any] | None, rows: slice) -> NDArray[Any] | None:
+    return None if array is None else array[rows]
+
+
+def _stored(bars: Block, labels: Labels, label_end: Ints) -> tuple[Block, dict[str, Any]]:
+    """The rows to store, and their counts; no counts where there is no row."""
+    label, counts = _null_and_count(labels.label, labels.status, bars.present)
+    values: dict[str, NDArray[Any]] = {
+        "label": label,
+        "status": labels.status,
+        "forward_return": labels.forward_return,
+        "score": labels.score,
+        "label_end": label_end,
+    }
+    if labels.thresholds is not None:
+        values["threshold"] = labels.thresholds
+    by_status = counts.sum(axis=1).tolist()
+    by_class = counts[FIRST_LABELLED:].sum(axis=0).tolist()
+    facts = {
+        "statuses": {status.name: by_status[status] for status in Status if by_status[status]},
+        "classes": dict(zip(("-1", "0", "1"), by_class, strict=False)),
+    }
+    return Block(bars.times, bars.symbols, bars.present, values), facts if any(by_status) else {}
+
+
+@kernel
+def _null_and_count(
+    label: NDArray[np.int8], status: NDArray[np.int8], present: Flags
+) -> tuple[NDArray[np.int8], Ints]:
+    """Labels with `NO_LABEL` where there is none, and rows by status and class."""
+    stored = np.empty(label.shape, np.int8)
+    counts = np.zeros((STATUS_COUNT, 3), np.int64)
+    for row in range(label.shape[0]):
+        for column in range(label.shape[1]):
+            labelled = status[row, column] >= FIRST_LABELLED
+            stored[row, column] = label[row, column] if labelled else NO_LABEL
+            if present[row, column]:
+                counts[status[row, column], label[row, column] + 1 if labelled else 1] += 1
+    return stored, counts

@@ -1,0 +1,122 @@
+"""The price checks, as a stage with no files: like any other, it only redoes what changed."""
+
+from typing import Any
+
+import numpy as np
+
+from label_pipeline.core import quality
+from label_pipeline.core.bars import fold_bars
+from label_pipeline.core.batch import Ints
+from label_pipeline.core.blocks import Block
+from label_pipeline.core.sessions import DAY, day_date, wall_times
+from label_pipeline.stages.catalog import Step
+from label_pipeline.stages.price_tape import PriceTape, configured_sessions
+from label_pipeline.stages.records import some_of
+from label_pipeline.stages.stage import Output, Slab, Stage, own_partitions
+from label_pipeline.stages.survey import Survey
+from label_pipeline.store.carry import Carry
+
+LATELY_SESSIONS = 20
+
+
+class QualityStage(Stage):
+    """Its facts map each finding to a count and the first few examples."""
+
+    def __init__(self, survey: Survey, step: Step) -> None:
+        super().__init__(survey, step, ())
+        self._prices = PriceTape(survey, ["adj_close"])
+        self._sessions = configured_sessions(survey)
+        self._stamping = survey.stamping
+        self._slab: Slab | None = None
+
+    def compute(self, partition: int, last: int, carry: Carry) -> Output:
+        if self._slab is None or not self._slab.serves(partition, carry):
+            own = own_partitions(self._prices, partition, last)
+            self._slab = Slab(own, {n: self._prices.block(n) for n in own}, carry, stateful=True)
+        rows = self._slab.block.take_rows(self._slab.rows(partition))
+        facts: dict[str, Any] = {}
+        daily = self._by_session(rows, facts)
+        days = daily.times // DAY
+        skipped, since = self._skipped_sessions(days, carry, facts)
+        found = quality.find_oddities(daily.values["adj_close"], days, skipped, since, carry.state)
+        carry.note(daily.present)
+        if len(days):
+            facts |= _describe(found, daily)
+        return Output(None, (partition, partition), facts, rows.present.size)
+
+    def _by_session(self, rows: Block, facts: dict[str, Any]) -> Block:
+        row_days, on = self._stamping.session_days(rows.times), np.ones(len(rows.times), bool)
+        if self._sessions:
+            session = self._stamping.sessions_of(rows.times, self._sessions)
+            row_days, on = self._sessions.days[session], session >= 0
+        if not on.all():
+            clock = wall_times(rows.times, self._stamping.zone).view("M8[us]")
+            clock = clock.astype("M8[m]" if self._stamping.intraday else "M8[D]")
+            off = np.flatnonzero(~on)[: quality.EXAMPLES]
+            examples = [f"{clock[row]} ({_trading(rows, row)})" for row in off]
+            facts["off_calendar"] = [int((~on).sum()), examples]
+        days = np.unique(row_days[on])
+        return fold_bars(rows, days * DAY, np.where(on, np.searchsorted(days, row_days), -1))
+
+    def _skipped_sessions(
+        self, days: Ints, carry: Carry, facts: dict[str, Any]
+    ) -> tuple[Ints, Ints]:
+        if self._sessions is None or not len(days):
+            return np.zeros(len(days), np.int64), days
+        previous = int(carry.state.pooled.get("last_day", days[:1] - 1)[0])
+        carry.state.pooled["last_day"] = days[-1:].astype(float)
+        calendar = self._sessions.days
+        following = np.searchsorted(calendar, np.append(previous, days[:-1]), side="right")
+        skipped = np.maximum(np.searchsorted(calendar, days) - following, 0)
+        since = np.where(skipped > 0, calendar[np.minimum(following, len(calendar) - 1)], days)
+        if (rows := np.flatnonzero(skipped)).size:
+            examples = [
+                _gap("every symbol", since[r], skipped[r]) for r in rows[: quality.EXAMPLES]
+            ]
+            facts["empty_sessions"] = [len(rows), examples]
+        return skipped, since
+
+
+def _describe(found: quality.Oddities, daily: Block) -> dict[str, Any]:
+    def examples(kind: int) -> list[tuple[str, int, float]]:
+        rows = found.examples[kind, : found.counts[kind]].tolist()
+        return [(daily.symbols[int(column)].as_py(), int(day), size) for day, column, size in rows]
+
+    thin = np.flatnonzero(found.thin)
+    stopped = np.flatnonzero((found.missed > 0) & (found.missed <= LATELY_SESSIONS))
+    findings: dict[str, tuple[Any, list[str]]] = {
+        "gaps": (found.counts[quality.GAP], [_gap(*gap) for gap in examples(quality.GAP)]),
+        "jumps": (
+            found.counts[quality.JUMP],
+            [f"{name} {day_date(day)} (x{size:.3g})" for name, day, size in examples(quality.JUMP)],
+        ),
+        "constant": (
+            found.counts[quality.CONSTANT],
+            [f"{name} up to {day_date(day)}" for name, day, _ in examples(quality.CONSTANT)],
+        ),
+        "thin": (
+            len(thin),
+            [
+                f"{day_date(daily.times[row] // DAY)} (only {_trading(daily, row)})"
+                for row in thin[: quality.EXAMPLES]
+            ],
+        ),
+        "stopped": (
+            len(stopped),
+            [
+                f"{daily.symbols[column]} from {day_date(found.missed_since[column])}"
+                for column in stopped[: quality.EXAMPLES].tolist()
+            ],
+        ),
+    }
+    facts = {name: [int(count), shown] for name, (count, shown) in findings.items() if count}
+    return facts | {"last_day": int(daily.times[-1] // DAY)}
+
+
+def _gap(symbol: str, day: int, sessions: float) -> str:
+    return f"{symbol} {day_date(day)}" + (f" ({sessions:.0f} sessions)" if sessions > 1 else "")
+
+
+def _trading(block: Block, row: Any) -> str:
+    symbols = block.symbols.filter(block.present[row])
+    return some_of(symbols[:3].to_pylist(), 3, total=len(symbols))

@@ -1,0 +1,80 @@
+"""Everything, other than upstream rows, that decides what a derived dataset holds."""
+
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from label_pipeline.config.label_sets import LabelSettings
+from label_pipeline.config.pipeline import Config
+from label_pipeline.config.sources import YahooSource
+from label_pipeline.errors import InputError
+from label_pipeline.rules import intraday_step
+from label_pipeline.schemas import BAR_VALUES, present
+from label_pipeline.stages.catalog import VERSIONS, Step, volatility_name
+from label_pipeline.store.manifest import Manifest, fingerprint
+from label_pipeline.store.staleness import Recipe
+
+_installed_version = cache(version)
+
+
+def recipe_for(step: Step, config: Config, prices: Manifest, *, reading: bool) -> Recipe:
+    """A machine that is only `reading` may lack the side files, or have another calendar build."""
+    settings, stored = step.settings, prices.parameters or {}
+    parameters: dict[str, Any] = {"version": VERSIONS[step.stage], "calendar": config.calendar}
+    if step.stage != "quality":
+        zone = stored.get("zone") if intraday_step(settings.resample_by) else None
+        parameters |= {"resample_by": settings.resample_by, "zone": zone}
+    if step.stage == "volatility":
+        parameters |= {"vol_adj": settings.vol_adj, "window": settings.window}
+        return Recipe(step.name, parameters, step.upstream, stateful=True)
+    if step.stage == "labels":
+        return _label_recipe(step, config, parameters, reading)
+    if step.stage == "bars":
+        parameters["columns"] = [c.name for c in present(BAR_VALUES, stored.get("columns", ()))]
+    calendar = _installed_version("exchange_calendars") if config.calendar and not reading else None
+    # Stored Yahoo prices outlive the dates and symbols asked for, so these steps select from them.
+    yahoo = config.source if isinstance(config.source, YahooSource) else None
+    selection = (config.start, config.end, yahoo.symbols) if yahoo else None
+    side = (calendar, fingerprint(repr((selection, prices.source.get("stamping")))))
+    return Recipe(step.name, parameters, step.upstream, step.stage == "quality", side)
+
+
+def side_files(settings: LabelSettings, config: Config) -> dict[str, Path]:
+    """The files, other than prices, that a label set reads."""
+    files = {
+        "membership": config.universe.membership,
+        "sectors": config.universe.sectors if settings.uses_sectors() else None,
+        "threshold_file": getattr(settings, "threshold_file", None),
+    }
+    return {key: path for key, path in files.items() if path}
+
+
+def _label_recipe(step: Step, config: Config, parameters: dict[str, Any], reading: bool) -> Recipe:
+    settings, universe = step.settings, config.universe
+    files = side_files(settings, config)
+    parameters |= settings.model_dump(exclude={"threshold_file"})
+    parameters |= universe.model_dump(include={"min_price", "min_dollar_volume"})
+    parameters["side_files"] = list(files)
+    if not settings.window_user():
+        parameters["window"] = None
+    if not settings.vol_adj:
+        parameters["vol_at"] = None
+    side = [_file_fingerprint(key, path, config, reading) for key, path in files.items()]
+    return Recipe(
+        step.name,
+        parameters,
+        step.upstream,
+        stateful=settings.looks_back() or universe.min_dollar_volume is not None,
+        side=tuple(side),
+        not_ahead=volatility_name(settings) if settings.vol_at == "start" else None,
+    )
+
+
+def _file_fingerprint(key: str, path: Path, config: Config, reading: bool) -> str | None:
+    try:
+        return fingerprint(path.read_bytes(), config.universe.date_format or "")
+    except OSError as error:
+        if reading:
+            return None
+        raise InputError(f"{key} = {path} cannot be read: {error.strerror}.") from None

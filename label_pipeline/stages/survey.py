@@ -1,0 +1,146 @@
+"""The state of a store: the one view that runs, `status`, the schedule and the sensor share."""
+
+from collections.abc import Callable
+from datetime import date
+from typing import Any, TypeVar
+
+from label_pipeline.config.pipeline import Config
+from label_pipeline.config.sources import FileSource
+from label_pipeline.core.sessions import Stamping, day_number
+from label_pipeline.stages.catalog import PRICES, derived_steps
+from label_pipeline.stages.feeds import open_feed, source_settings
+from label_pipeline.stages.recipes import recipe_for
+from label_pipeline.stages.records import FileRecord, changed_files, some_of
+from label_pipeline.store import staleness
+from label_pipeline.store.dataset import Dataset
+from label_pipeline.store.folder import open_folder
+from label_pipeline.store.partitions import Grain
+from label_pipeline.store.staleness import Recipe, Upstream
+
+Answer = TypeVar("Answer")
+
+ARCHIVE_CHANGED = "the Yahoo archive changed, or a run was interrupted"
+
+
+class Survey:
+    """Reads manifests and file listings, each at most once, and never a price.
+
+    `trust_prices` skips the look at the source, for steps that follow one that just read it.
+    `reading` is for a machine that only loads labels, and may not have the source at all.
+    """
+
+    def __init__(
+        self, config: Config, today: date, *, trust_prices: bool = False, reading: bool = False
+    ) -> None:
+        self.config, self.today = config, today
+        self.folder = open_folder(config.output)
+        self.grain = Grain(config.partition)
+        self.partitions = self.grain.covering(config.start, config.last_date(today))
+        self.steps = derived_steps(config)
+        self.names = [PRICES, *self.steps]
+        self._trust_prices, self._reading = trust_prices, reading
+        self._answers: dict[str, dict[str, Any]] = {name: {} for name in self.names}
+
+    def forget(self, name: str, *, keep_dataset: bool = False) -> None:
+        """Drop what is known of a dataset and of those after it, as it may have changed."""
+        kept = {"dataset": self.dataset(name)} if keep_dataset else {}
+        for later in self.names[self.names.index(name) :]:
+            self._answers[later].clear()
+        self._answers[name].update(kept)
+
+    def dataset(self, name: str) -> Dataset:
+        return self._once(name, "dataset", lambda: Dataset(self.folder, name, self.grain))
+
+    @property
+    def source(self) -> dict[str, Any]:
+        """What the prices stage recorded of its source."""
+        return self.dataset(PRICES).manifest.source
+
+    @property
+    def records(self) -> dict[str, FileRecord]:
+        files = self.source.get("files", {})
+        return self._once(PRICES, "records", lambda: {n: FileRecord(*r) for n, r in files.items()})
+
+    @property
+    def stamping(self) -> Stamping:
+        return Stamping(*self.source.get("stamping", ()))
+
+    @property
+    def span(self) -> range:
+        """The partitions that can hold a bar: from the first stored price to the last."""
+        return self._once(PRICES, "span", self._find_span)
+
+    def recipe(self, name: str) -> Recipe:
+        prices = self.dataset(PRICES).manifest
+        return self._once(
+            name,
+            "recipe",
+            lambda: recipe_for(self.steps[name], self.config, prices, reading=self._reading),
+        )
+
+    def upstream(self, name: str) -> Upstream:
+        """The dataset as the steps that read it see it."""
+        manifest = self.dataset(name).manifest
+        return self._once(name, "upstream", lambda: Upstream(manifest, self.outdated(name)))
+
+    def outdated(self, name: str) -> dict[int, str]:
+        """The partitions whose values are missing or may be wrong, with the reason."""
+        return self._once(name, "outdated", lambda: self._find_outdated(name))
+
+    def to_build(self, name: str) -> dict[int, str]:
+        """Also those whose file is damaged, which alone makes nothing downstream wrong."""
+        damaged, strays = self.dataset(name).inspect()
+        # A file with no entry is left by a killed run; any build of the dataset clears it.
+        unrecorded = {self.partitions[-1]: "a run was interrupted"} if strays else {}
+        return unrecorded | damaged | self.outdated(name)
+
+    def source_fault(self) -> str | None:
+        """Why the stored prices no longer stand for the source, if they do not."""
+        return self._once(PRICES, "source_fault", self._find_source_fault)
+
+    def changed_source_files(self) -> list[str]:
+        """The user's or the Yahoo archive's, since the prices were made. Listed on every call."""
+        feed = open_feed(self.config, self.folder)
+        stamps = feed.stamps()
+        if self._reading and not stamps:
+            return []
+        return changed_files(feed, stamps, self.records, day_number(self.today))
+
+    def _find_source_fault(self) -> str | None:
+        if not self.source:
+            return staleness.MISSING
+        if self.source["settings"] != source_settings(self.config):
+            return "the source settings, dates or calendar changed"
+        files = isinstance(self.config.source, FileSource)
+        # Only a run changes the Yahoo archive, and it goes on to bring the prices up to date.
+        if self._trust_prices or not (files or self._reading):
+            return None
+        if not (changed := self.changed_source_files()):
+            return None
+        return f"source files changed: {some_of(changed, 3)}" if files else ARCHIVE_CHANGED
+
+    def _find_outdated(self, name: str) -> dict[int, str]:
+        if name == PRICES:
+            # A file that has not been read could hold any date.
+            fault = self.source_fault()
+            return dict.fromkeys(self.partitions, fault) if fault else {}
+        recipe = self.recipe(name)
+        upstream = [self.upstream(dataset) for dataset in recipe.upstream]
+        return staleness.outdated(recipe, self.dataset(name).manifest, upstream, self.span)
+
+    def _find_span(self) -> range:
+        prices = self.dataset(PRICES).manifest
+        if not prices.entries:
+            return self.partitions
+        last = max(prices.entries)
+        # The last intraday bar of a day may end at midnight.
+        last = self.grain.of_day(self.grain.days(last)[1] + self.stamping.intraday)
+        first = max(min(prices.entries), self.partitions.start)
+        return range(first, min(last + 1, self.partitions.stop))
+
+    def _once(self, name: str, question: str, find: Callable[[], Answer]) -> Answer:
+        answers = self._answers[name]
+        if question not in answers:
+            answers[question] = find()
+        answer: Answer = answers[question]
+        return answer

@@ -1,0 +1,188 @@
+"""What looks wrong in the stored data, from manifests and the universe files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from label_pipeline.core.sessions import day_date, day_number
+from label_pipeline.sources.calendars import last_finished_session
+from label_pipeline.stages.catalog import PRICES, QUALITY
+from label_pipeline.stages.records import all_bits, set_bits, some_of
+from label_pipeline.stages.survey import Survey
+
+EXAMPLES = 8
+COLLAPSED_SHARE = 0.95
+ENOUGH_LABELS = 50
+QUIET_WEEKDAYS = 3  # Without a calendar, this many may be holidays.
+
+PRICE_CHECKS = {
+    "missing_sessions": "No symbol skips a session between two of its prices.",
+    "on_calendar": "Every row falls within a session. Others are set aside.",
+    "thin_dates": "At least half of the symbols of the past week trade on each date.",
+    "bad_prices": "Every price is finite and positive. Others count as missing.",
+    "jumps": "No move looks like an unadjusted split or a 100x change of unit.",
+    "constant_prices": "No price stays the same for ten sessions.",
+    "up_to_date": "Prices reach the last finished session.",
+    "within_dates": "Every row lies between `start` and `end`. Others are left out.",
+    "known_symbols": "Yahoo and the universe files know every symbol.",
+    "file_notes": "Every file was read whole and without doubt.",
+}
+LABEL_CHECKS = {"class_balance": "There are labels, and no class has over 95% of them."}
+
+_FINDINGS = (
+    ("missing_sessions", "empty_sessions", "Gaps with no price at all"),
+    ("missing_sessions", "gaps", "Gaps in a symbol's prices"),
+    ("on_calendar", "off_calendar", "Dates or times off the calendar, set aside"),
+    ("thin_dates", "thin", "Dates on which few symbols trade"),
+    ("jumps", "jumps", "Jumps like an unadjusted split or a unit change, kept as they are"),
+    ("constant_prices", "constant", "Prices unchanged for ten sessions or more"),
+)
+
+
+@dataclass(frozen=True)
+class DataWarning:
+    dataset: str
+    check: str
+    message: str
+
+
+def data_warnings(survey: Survey, now: datetime) -> list[DataWarning]:
+    label_sets = (name for name, step in survey.steps.items() if step.stage == "labels")
+    return price_warnings(survey, now) + [w for n in label_sets for w in label_warnings(survey, n)]
+
+
+def price_warnings(survey: Survey, now: datetime, examples: int = EXAMPLES) -> list[DataWarning]:
+    if not survey.source:
+        return []
+    found = [*_findings(survey), *_left_out(survey), *_age(survey, now)]
+    found += [*_stopped(survey), *_unknown(survey)]
+    return [DataWarning(PRICES, "file_notes", note) for note in _file_notes(survey, examples)] + [
+        DataWarning(PRICES, check, f"{title}: {some_of(shown, examples, total=count)}.")
+        for check, title, count, shown in found
+        if count
+    ]
+
+
+def label_warnings(survey: Survey, name: str) -> list[DataWarning]:
+    manifest = survey.dataset(name).manifest
+    classes, statuses = manifest.totals("classes"), manifest.totals("statuses")
+    if not manifest.entries:
+        return []
+    if not any(classes.values()):
+        why = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+        message = f"No row has a label ({why or 'no finished bar'}). Check window and horizon."
+        return [DataWarning(name, "class_balance", message)]
+    # A wide tail-set or threshold makes 0 common by design; a month of one class is not.
+    months = [n for n, entry in manifest.entries.items() if _one_class(entry.facts.get("classes"))]
+    top = max(classes, key=classes.__getitem__)
+    share = classes[top] / sum(classes.values())
+    expected = 1 - 2 / getattr(survey.steps[name].settings, "n_bins", 2)
+    if share > max(COLLAPSED_SHARE, (1 + expected) / 2):
+        message = f"{share:.1%} of all labels are {top}. Check the threshold and its units."
+    elif months:
+        message = f"Every label has one class in {survey.grain.describe(months)}."
+    else:
+        return []
+    return [DataWarning(name, "class_balance", message)]
+
+
+Found = Iterator[tuple[str, str, int, list[str]]]  # The check, a title, a count and examples.
+
+
+def _one_class(classes: dict[str, int] | None) -> bool:
+    counts = list((classes or {}).values())
+    return sum(counts) >= ENOUGH_LABELS and max(counts) == sum(counts)
+
+
+def _file_notes(survey: Survey, most: int) -> list[str]:
+    notes = [f"{note}." for found in survey.source.get("notes", {}).values() for note in found]
+    if empty := [name for name, record in survey.records.items() if not record.months]:
+        notes.insert(0, f"Files that are empty: {some_of(empty)}.")
+    if len(notes) > most:
+        notes[most:] = [f"And {len(notes) - most:,} more notes on files."]
+    return notes
+
+
+def _findings(survey: Survey) -> Found:
+    entries = sorted(survey.dataset(QUALITY).manifest.entries.items(), reverse=True)
+    for check, fact, title in _FINDINGS:
+        # Newest first: tonight's fault must not hide behind years of known ones.
+        found = [entry.facts[fact] for _, entry in entries if fact in entry.facts]
+        shown = [example for _, examples in found[:100] for example in reversed(examples)]
+        yield check, title, sum(count for count, _ in found), shown
+
+
+def _left_out(survey: Survey) -> Found:
+    config, records = survey.config, survey.records
+    bad = sum(record.bad for record in records.values())
+    examples = [example for record in records.values() for example in record.bad_examples]
+    yield "bad_prices", "Prices that are not finite and positive, taken as missing", bad, examples
+    if config.source.kind == "yahoo":
+        from label_pipeline.sources.yahoo.left_out import load_left_out
+
+        left_out = load_left_out(survey.folder).items()
+        found = sorted((day, s, what) for s, days in left_out for day, what in days.items())
+        examples = [f"{symbol} {day} ({what})" for day, symbol, what in reversed(found)]
+        yield "bad_prices", "Impossible values from Yahoo, left out", len(found), examples
+    edges = {"before": f"start ({config.start})", "after": f"end ({config.end or 'today'})"}
+    for side, edge in edges.items():
+        counts = {name: getattr(record, side) for name, record in records.items()}
+        files = [name for name, count in counts.items() if count]
+        title = f"{sum(counts.values()):,} prices {side} {edge} were left out"
+        yield "within_dates", title, len(files), files
+
+
+def awaits_yahoo(survey: Survey, now: datetime) -> bool:
+    """Whether sessions have finished since the last stored one, which no manifest shows."""
+    return survey.config.source.kind == "yahoo" and any(_age(survey, now))
+
+
+def _stopped(survey: Survey) -> Found:
+    count, examples = _latest_facts(survey).get("stopped", (0, []))
+    yield "up_to_date", "Symbols whose prices stopped lately", count, examples
+
+
+def _latest_facts(survey: Survey) -> dict[str, Any]:
+    entries = survey.dataset(QUALITY).manifest.entries
+    priced = [number for number, entry in entries.items() if "last_day" in entry.facts]
+    return entries[max(priced)].facts if priced else {}
+
+
+def _age(survey: Survey, now: datetime) -> Found:
+    config, facts = survey.config, _latest_facts(survey)
+    if not facts:
+        return
+    last = day_date(facts["last_day"])
+    if config.end and config.end < now.date():
+        now = datetime.combine(config.end, datetime.max.time(), now.tzinfo)
+    expected = (
+        last_finished_session(config.calendar, config.start, now) if config.calendar else None
+    )
+    if expected and last < min(expected, config.end or expected):
+        yield "up_to_date", f"Prices end on {last}, before the last session", 1, [str(expected)]
+    elif not expected and np.busday_count(last, now.date()) > QUIET_WEEKDAYS + 1:
+        days = day_number(now.date()) - facts["last_day"]
+        yield "up_to_date", f"Prices end on {last}", 1, [f"{days:,} days before {now.date()}"]
+
+
+def _unknown(survey: Survey) -> Found:
+    unknown = [f"{symbol} ({reason})" for symbol, reason in survey.source["unknown"].items()]
+    yield "known_symbols", "No new prices from Yahoo, and stored rows stay", len(unknown), unknown
+    universe = survey.config.universe
+    if not (universe.sectors or universe.membership):
+        return
+    from label_pipeline.sources.side_tables import read_membership, read_sectors
+
+    codes = set_bits(all_bits(record.symbols for record in survey.records.values()))
+    symbols = {survey.source["symbols"][code] for code in codes}
+    symbols &= set(getattr(survey.config.source, "symbols", symbols))
+    for path, read, title in (
+        (universe.sectors, read_sectors, "Symbols without a sector"),
+        (universe.membership, read_membership, "Symbols without a membership spell"),
+    ):
+        if path:
+            absent = sorted(symbols - set(read(path, universe.date_format)["symbol"]))
+            yield "known_symbols", f"{title} in {path.name}", len(absent), absent
