@@ -1,0 +1,3 @@
+# Used by `dagster dev` and `dg dev` in this folder when DAGSTER_HOME is not set.
+telemetry:
+  enabled: false

@@ -1,0 +1,3 @@
+from label_pipeline.cli import main
+
+main()
