@@ -1,0 +1,1 @@
+"""Timings against other ways of doing the same work."""
