@@ -198,7 +198,7 @@ def _stamps(side: _Side, names: list[str], date_format: str | None) -> dict[str,
 
     def order() -> int | None:
         together = pa.concat_arrays([plain_text(column) for column in columns.values()])
-        return settle_order(side.block.file, [together])
+        return settle_order(side.block.file, [together], series=names == ["date"])
 
     return {name: parse_stamps(column, date_format, order) for name, column in columns.items()}
 

@@ -144,3 +144,10 @@ def test_sector_dates_that_are_not_used_give_a_warning(write):
 def test_spacing_and_a_count_make_no_sector(write):
     frame = read_sectors(write("symbol,sector|A,Health Care|B,Health  Care|Total,2"))
     assert cells(frame) == [["A", "Health Care", "", ""], ["B", "Health Care", "", ""]]
+
+
+def test_only_a_series_casts_doubt_on_a_day_before_a_months_name(write):
+    spells = read_membership(write("symbol,start_date,end_date|A,01-Jan-10,01-Jan-15"))
+    assert cells(spells) == [["A", "2010-01-01", "2015-01-01"]]
+    with pytest.raises(ValueError, match='"%y-%b-%d"'):
+        read_thresholds(write("date,threshold|24-Aug-13,0.01|24-Aug-14,0.02"))

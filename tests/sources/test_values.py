@@ -280,3 +280,21 @@ def test_weekdays_and_zone_names(write, cell, expected):
 def test_spanish_halves_of_the_day(write):
     cells = ["13/08/2024 9:30 a. m.", "13/08/2024 1:30 p.\xa0m."]
     assert dates(write, cells) == ["2024-08-13 09:30:00", "2024-08-13 13:30:00"]
+
+
+@pytest.mark.parametrize("layout", ["%y-%b-%d", "%y%b%d", "%y %B %d"])
+@pytest.mark.parametrize("days", [2, 15, 300, 4000])
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_short_year_before_a_months_name_is_not_taken_for_the_day(write, layout, days, step):
+    truth = pd.bdate_range("2011-08-01", periods=days)
+    cells = truth.strftime(layout)[::step]
+    with pytest.raises(ValueError, match=f'ambiguous.*`date_format`.*"{layout}"'):
+        dates(write, cells)
+    assert dates(write, cells, date_format=layout) == list(truth.astype(str))
+
+
+@pytest.mark.parametrize("frequency", ["D", "B", "W-FRI", "MS", "ME", "BME", "QS", "QE"])
+@pytest.mark.parametrize("count", [1, 2, 5, 13, 40, 100])
+def test_a_day_before_a_months_name_needs_no_hint(write, frequency, count):
+    truth = pd.date_range("2003-11-01", periods=count, freq=frequency)
+    assert dates(write, truth.strftime("%d-%b-%y")[::-1]) == list(truth.astype(str))

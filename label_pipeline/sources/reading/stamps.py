@@ -1,8 +1,10 @@
 """Columns of dates and times, as written."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +33,8 @@ EARLIEST = microseconds(datetime(FIRST_YEAR, 1, 1))
 LATEST = microseconds(datetime(LAST_YEAR + 1, 1, 1)) - 1
 _SERIAL_OF_1970 = 25569
 _NUMERIC = r"^[0-9]+(\.[0-9]*)?([eE]\+?[0-9]+)?$"
+_NAME_BETWEEN_PAIRS = re.compile(r"(\d\d)(\W*)([^\W\d]+)(\W*)(\d\d)")
+_DATES_OF_EVIDENCE = 100
 _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = range(3)
 
 
@@ -48,10 +52,11 @@ class Stamps:
         return replace(self, local=self.local[rows], offsets=offsets)
 
 
-def settle_order(file: str, columns: Iterable[Array]) -> int | None:
+def settle_order(file: str, columns: Iterable[Array], *, series: bool = True) -> int | None:
     """Which of `ORDERS` the dates are in; None if that makes no difference.
 
-    Takes further `columns` only while more than one order fits.
+    Takes further `columns` only while more than one order fits. In a `series`, unlike a list of
+    spells, neighbouring rows are close in time.
     """
     texts: dict[str, None] = {}
     fitting: list[int] = []
@@ -61,6 +66,8 @@ def settle_order(file: str, columns: Iterable[Array]) -> int | None:
         readings = np.array([day_readings(text) for text in texts], dtype=np.int64).reshape(-1, 3)
         in_doubt = (readings != readings[:, :1]).any(axis=1)
         if not in_doubt.any():
+            if series:
+                _refuse_year_before_name(file, islice(texts, _DATES_OF_EVIDENCE))
             return None
         _refuse_half_converted(file, readings, in_doubt)
         fitting = _fitting_orders(readings[in_doubt])
@@ -73,11 +80,7 @@ def settle_order(file: str, columns: Iterable[Array]) -> int | None:
     mark = next(letter for letter in example if not letter.isdigit())
     year = "%Y" if example[-4:].isdigit() else "%y"
     formats = (("%d", "%m", year), ("%m", "%d", year), (year, "%m", "%d"))
-    choices = " or ".join(f'"{mark.join(formats[order])}" ({ORDERS[order]})' for order in fitting)
-    raise InputError(
-        f"{file}: its dates, such as {shown(example)}, are ambiguous; "
-        f"give the hint `date_format` as {choices}"
-    )
+    raise _ambiguity(file, example, {order: mark.join(formats[order]) for order in fitting})
 
 
 def parse_stamps(column: Array, date_format: str | None, order: Callable[[], int | None]) -> Stamps:
@@ -132,6 +135,31 @@ def _refuse_half_converted(file: str, readings: Times, in_doubt: NDArray[np.bool
             "spreadsheet has swapped their day and month; export the file again, or give the hint "
             "`date_format` if they are right"
         )
+
+
+def _refuse_year_before_name(file: str, texts: Iterable[str]) -> None:
+    """`24-Aug-13` is day first, unless the rows follow each other far more closely year first."""
+    found = [match for text in texts if (match := _NAME_BETWEEN_PAIRS.fullmatch(text))]
+    if len(found) < 2:
+        return
+    day_first = np.array([day_readings(match[0])[0] for match in found])
+    year_first = np.array([day_readings(match[5] + match[3] + match[1])[0] for match in found])
+    if NO_TIME in day_first or NO_TIME in year_first:
+        return
+    if 2 * np.abs(np.diff(year_first // DAY)).sum() < np.abs(np.diff(day_first // DAY)).sum():
+        example = max(found, key=lambda match: len(match[3]))
+        month = f"{example[2]}{'%b' if len(example[3]) == 3 else '%B'}{example[4]}"
+        raise _ambiguity(
+            file, example[0], {_DAY_FIRST: f"%d{month}%y", _YEAR_FIRST: f"%y{month}%d"}
+        )
+
+
+def _ambiguity(file: str, example: str, formats: Mapping[int, str]) -> InputError:
+    choices = " or ".join(f'"{layout}" ({ORDERS[order]})' for order, layout in formats.items())
+    return InputError(
+        f"{file}: its dates, such as {shown(example)}, are ambiguous; "
+        f"give the hint `date_format` as {choices}"
+    )
 
 
 def _from_typed(column: Array) -> Stamps:
