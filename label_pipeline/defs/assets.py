@@ -14,6 +14,7 @@ from label_pipeline.stages.build import build
 from label_pipeline.stages.catalog import PRICES, VERSIONS
 from label_pipeline.stages.direct import catch_up
 from label_pipeline.stages.request import Request
+from label_pipeline.stages.sharing import claim_output
 from label_pipeline.stages.survey import Survey
 from label_pipeline.store.manifest import fingerprint
 
@@ -93,6 +94,7 @@ def _materialize(
     survey = Survey(config, request.today, trust_prices=whole)
     if name not in survey.names:
         raise ConfigError(f"{config.path} no longer has {name}. Reload the definitions.")
+    claim_output(config, survey.folder)
     if whole:
         outcome = catch_up(survey, name, request)
     else:

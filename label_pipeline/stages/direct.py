@@ -7,6 +7,7 @@ from label_pipeline.stages.build import build
 from label_pipeline.stages.catalog import PRICES, QUALITY
 from label_pipeline.stages.prices import sync_prices
 from label_pipeline.stages.request import Outcome, Request
+from label_pipeline.stages.sharing import claim_output
 from label_pipeline.stages.survey import Survey
 
 RUN_LOCK = "run"
@@ -17,6 +18,7 @@ def run_direct(config: Config, request: Request | None = None) -> dict[str, Outc
     request = request or Request()
     survey = Survey(config, request.today, trust_prices=True)
     check_request(survey, request)
+    claim_output(config, survey.folder)
     with survey.folder.lock(RUN_LOCK):
         return {name: catch_up(survey, name, request) for name in survey.names if name != QUALITY}
 
