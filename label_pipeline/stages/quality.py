@@ -12,7 +12,7 @@ from label_pipeline.core.sessions import DAY, day_date, wall_times
 from label_pipeline.stages.catalog import Step
 from label_pipeline.stages.price_tape import PriceTape, configured_sessions
 from label_pipeline.stages.records import some_of
-from label_pipeline.stages.stage import Output, Slab, Stage, own_partitions
+from label_pipeline.stages.stage import Output, SlabReader, Stage
 from label_pipeline.stages.survey import Survey
 from label_pipeline.store.carry import Carry
 
@@ -24,16 +24,12 @@ class QualityStage(Stage):
 
     def __init__(self, survey: Survey, step: Step) -> None:
         super().__init__(survey, step, ())
-        self._prices = PriceTape(survey, ["adj_close"])
+        self._prices = SlabReader(PriceTape(survey, ["adj_close"]))
         self._sessions = configured_sessions(survey)
         self._stamping = survey.stamping
-        self._slab: Slab | None = None
 
     def compute(self, partition: int, last: int, carry: Carry) -> Output:
-        if self._slab is None or not self._slab.serves(partition, carry):
-            own = own_partitions(self._prices, partition, last)
-            self._slab = Slab(own, {n: self._prices.block(n) for n in own}, carry, stateful=True)
-        rows = self._slab.block.take_rows(self._slab.rows(partition))
+        rows = self._prices.block(partition, last, carry)
         facts: dict[str, Any] = {}
         daily = self._by_session(rows, facts)
         days = daily.times // DAY

@@ -121,3 +121,18 @@ class Slab:
 
     def partition_of(self, row: int) -> int:
         return self.partitions[int(np.searchsorted(self._tops, row, side="right")) - 1]
+
+
+class SlabReader:
+    """For a stage that carries state and never looks ahead."""
+
+    def __init__(self, tape: Tape) -> None:
+        self._tape = tape
+        self._slab: Slab | None = None
+
+    def block(self, partition: int, last: int, carry: Carry) -> Block:
+        """The partition's rows, on the columns of `carry`."""
+        if self._slab is None or not self._slab.serves(partition, carry):
+            own = own_partitions(self._tape, partition, last)
+            self._slab = Slab(own, {n: self._tape.block(n) for n in own}, carry, stateful=True)
+        return self._slab.block.take_rows(self._slab.rows(partition))

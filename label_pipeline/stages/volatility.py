@@ -4,7 +4,7 @@ from label_pipeline.core.blocks import Block
 from label_pipeline.core.volatility import volatility
 from label_pipeline.schemas import VOLATILITY_VALUES
 from label_pipeline.stages.catalog import Step
-from label_pipeline.stages.stage import Output, Slab, Stage, Tape, own_partitions
+from label_pipeline.stages.stage import Output, SlabReader, Stage, Tape
 from label_pipeline.stages.survey import Survey
 from label_pipeline.store.carry import Carry
 
@@ -12,14 +12,10 @@ from label_pipeline.store.carry import Carry
 class VolatilityStage(Stage):
     def __init__(self, survey: Survey, step: Step) -> None:
         super().__init__(survey, step, VOLATILITY_VALUES)
-        self._bars = Tape(survey, step.upstream[0], ["adj_close"])
-        self._slab: Slab | None = None
+        self._bars = SlabReader(Tape(survey, step.upstream[0], ["adj_close"]))
 
     def compute(self, partition: int, last: int, carry: Carry) -> Output:
-        if self._slab is None or not self._slab.serves(partition, carry):
-            own = own_partitions(self._bars, partition, last)
-            self._slab = Slab(own, {n: self._bars.block(n) for n in own}, carry, stateful=True)
-        bars = self._slab.block.take_rows(self._slab.rows(partition))
+        bars = self._bars.block(partition, last, carry)
         method, window = self.settings.vol_adj, self.settings.window
         assert method and window
         values = volatility(bars.values["adj_close"], method, window, carry.state)
